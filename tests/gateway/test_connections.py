@@ -78,6 +78,18 @@ def test_a_backend_that_hangs_times_out(impatient, backend):
     wait_until(lambda: backend.abandoned == 2)
 
 
+@pytest.mark.parametrize(
+    ("path", "start"),
+    [("chat/completions", "data: "), ("chat/completions", '{"id": "'), ("embeddings", '{"id": "')],
+)
+def test_a_reply_that_never_ends_is_cut_off(sdk, backend, path, start):
+    endless = Writes([start, *[b"a" * 2**20] * 257, 50])
+    backend.will(endless, endless)
+    reply = httpx.post(f"{sdk.url}/v1/{path}", json=BODY, timeout=40)
+    assert (reply.status_code, "more than 256 MiB" in reply.text) == (502, True)
+    wait_until(lambda: backend.abandoned == 2)
+
+
 def test_the_models_files_timeouts_hold(tmp_path, backend):
     backend.will(Turn(delay=50), Writes([chunk(content="Hi"), 50]))
     timeouts = {"request_seconds": 0.5, "stream_seconds": 0.1}

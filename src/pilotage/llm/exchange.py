@@ -18,7 +18,7 @@ from pilotage.llm.request import ChatRequest
 from pilotage.llm.routes import Deployment
 from pilotage.llm.text_filters import StopMatcher, TextToolCalls
 from pilotage.llm.tokens import count_request
-from pilotage.llm.transport import HttpReply
+from pilotage.llm.transport import MOST_REPLY_BYTES, HttpReply, oversized
 from pilotage.llm.wire import DataLines, Json, dumps
 
 _STREAM_START = re.compile(rb"\s*[^\s{]")
@@ -73,7 +73,7 @@ class Exchange:
         self.body = dumps({"model": deployment.model, **fields})
         self._lines: DataLines | None = None
         self._whole = bytearray()
-        self._pieces = 0
+        self._pieces = self._received = 0
         self.ended = False
         self.failure: BackendError | None = None
         """Raised by the caller once it has passed on the events that came before."""
@@ -86,7 +86,10 @@ class Exchange:
         """No data means that the body has ended."""
         events: list[Event] = []
         reader = self._reader
+        self._received += len(data)
         try:
+            if self._received > MOST_REPLY_BYTES:
+                raise oversized()
             if self._lines is not None:
                 payloads = self._lines.feed(data or b"\n")
                 self._pieces += len(payloads)

@@ -16,6 +16,7 @@ from pilotage.llm.wire import loads
 if TYPE_CHECKING:
     from pilotage.llm.session_http import SessionHttp
 
+MOST_REPLY_BYTES = 2**28
 _ERROR_BODY_BYTES = 2**16
 
 
@@ -52,9 +53,14 @@ def unanswered(error: OSError, backend: Backend) -> BackendError:
     return broken(f"{name} broke off the connection")
 
 
-async def read_rest(reply: HttpReply, most: float = float("inf")) -> bytes:
+def oversized() -> BackendError:
+    return broken(f"sent a reply of more than {MOST_REPLY_BYTES // 2**20} MiB")
+
+
+async def read_rest(reply: HttpReply, most: int = MOST_REPLY_BYTES) -> bytes:
+    """Stops once it has more than `most` bytes."""
     body = bytearray()
-    while len(body) < most and (data := await reply.readany()):
+    while len(body) <= most and (data := await reply.readany()):
         body += data
     return bytes(body)
 
@@ -85,9 +91,12 @@ class Transport:
             async with asyncio.timeout(seconds):
                 reply = await self.open(backend, url, body, seconds)
                 try:
-                    return loads(await read_rest(reply))
+                    said = await read_rest(reply)
                 finally:
                     reply.release()
+            if len(said) > MOST_REPLY_BYTES:
+                raise oversized()
+            return loads(said)
         except OSError as error:
             raise unanswered(error, backend) from None
         except ValueError:
