@@ -16,7 +16,7 @@ def _machine():
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return (
-        f"Measured in {date.today():%B %Y} on {len(os.sched_getaffinity(0))} cores "
+        f"measured in {date.today():%B %Y} on {len(os.sched_getaffinity(0))} cores "
         f"({model[1] if model else platform.machine()}) with {memory:.0f} GB, "
         f"under Linux and Python {platform.python_version()}."
     )
@@ -33,5 +33,5 @@ if __name__ == "__main__":
         print(f"{name}\n\n{figures}\n", flush=True)
         if not asked.print:
             page.fill(name, figures)
-            page.fill("machine", _machine())
+            page.credit(name, _machine())
             chart.draw()

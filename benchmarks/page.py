@@ -1,6 +1,7 @@
 """Figures as Markdown tables, and their places in docs/benchmarks.md."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,8 +54,21 @@ def markdown(figures):
     return "\n\n".join(map(str, filter(None, [*tables, ratios])))
 
 
+def _cut(name):
+    return re.split(f"<!-- /?{name} -->", PAGE.read_text())
+
+
 def fill(name, text):
     """Replace what stands between the page's two comments that hold `name`."""
-    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
-    before, _, after = re.split(f"{opening}|{closing}", PAGE.read_text())
-    PAGE.write_text(f"{before}{opening}\n{text}\n{closing}{after}")
+    before, _, after = _cut(name)
+    PAGE.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- /{name} -->{after}")
+
+
+def credit(part, machine):
+    """Say where one part was measured. The others keep their own machines."""
+    parts_on = defaultdict(list)
+    for parts, place in re.findall(r"^- (`.*`): (.*)", _cut("machine")[1], re.MULTILINE):
+        parts_on[place] += [name for name in parts.split(", ") if name != f"`{part}`"]
+    parts_on[machine].append(f"`{part}`")
+    lines = (f"- {', '.join(sorted(parts))}: {place}" for place, parts in parts_on.items() if parts)
+    fill("machine", "\n".join(lines))
