@@ -202,3 +202,26 @@ def test_a_large_folder_is_cut_short_and_hides_no_link(tmp_path, endpoint):
         near = ask(served, "subgraphs", start_node="y.md")
         assert "z.md" in map(name, near["nodes"])
         assert (len(near["nodes"]), near["diagnostics"]["projection_truncated"]) == (20, True)
+
+
+def test_a_step_past_ten_thousand_links_says_that_it_was_cut_short(tmp_path, endpoint):
+    def linking(targets):
+        return " ".join(f"[x](/t{target}.md)" for target in range(targets))
+
+    files = {f"t{n}.md": "The end." for n in range(100)}
+    files |= {f"f{n}/hub.md": linking(100) for n in range(99)}
+    body = {"subject": "hub.md", "predicate": "links_to", "object": "absent.md"}
+    with library(tmp_path, files, **endpoint.settings) as served:
+        for links, is_cut in ((99, False), (100, True)):
+            write(served.folder, {"last/hub.md": linking(links)})
+            served.ingest()
+            assert ask(served, "triplets", **body)["diagnostics"]["projection_truncated"] == is_cut
+
+
+def test_a_structural_relation_alone_is_sought_in_a_thousand_documents(tmp_path, endpoint):
+    with library(tmp_path, **endpoint.settings) as served:
+        for count, is_cut in ((999, False), (1001, True)):
+            write(served.folder, notes(count))
+            served.ingest()
+            found = ask(served, "triplets", predicate="reply_to")
+            assert (found["triplets"], found["diagnostics"]["projection_truncated"]) == ([], is_cut)

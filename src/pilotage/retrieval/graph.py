@@ -46,23 +46,24 @@ class _Shapes:
         return {**shape, **named, **rest, **asdict(node.owner), **_SCHEMA}
 
     def edge(self, edge: Edge) -> Json:
-        source, target = self._nodes[edge.source], self._nodes[edge.target]
+        start, relation, end = edge
+        source, target = self._nodes[start], self._nodes[end]
         shape = {
-            "relation_type": edge.relation,
+            "relation_type": relation,
             "source_node_key": source.key,
             "target_node_key": target.key,
         }
         if self._compact:
             return shape
         owner = source.owner if source.owner.document_id else target.owner
-        between_items = not any(isinstance(end, tuple) or is_place(end) for end in edge[::2])
+        between_items = not any(isinstance(ref, tuple) or is_place(ref) for ref in (start, end))
         return {
             **shape,
             **asdict(owner),
             **_SCHEMA,
             "relation_id": f"relation:{hashed(*shape.values()):016x}",
             "source_relation_version": "1",
-            "source_explicit": between_items and edge.relation != "mentions",
+            "source_explicit": between_items and relation != "mentions",
             "attributes": {},
         }
 
@@ -90,10 +91,10 @@ def _matching(reader: GraphReader, query: TripletQuery) -> Iterable[Edge]:
     # A place may have countless children, but each child has few places.
     if objects is not None and (subjects is None or any(map(is_place, subjects))):
         edges = reader.edges(objects, relations, "incoming")
-        return (edge for edge in edges if subjects is None or edge.source in subjects)
+        return (edge for edge in edges if subjects is None or edge[0] in subjects)
     if subjects is not None:
         edges = reader.edges(subjects, relations, "outgoing")
-        return (edge for edge in edges if objects is None or edge.target in objects)
+        return (edge for edge in edges if objects is None or edge[2] in objects)
     return reader.edges_of(relations[0])
 
 
@@ -103,7 +104,7 @@ def _surroundings(reader: GraphReader, hit: Hit, most: int) -> tuple[list[Ref], 
     item = [version_of(ref) for ref in chunk]
     items, links = neighbourhood(reader, item, _BETWEEN_ITEMS, "both", 1, most // 2)
     refs, edges = neighbourhood(reader, chunk, RELATIONS, "both", 2, most - len(items))
-    owning = [Edge(row, "has_version", (row, "")) for row in item if (row, "") in refs]
+    owning: list[Edge] = [(row, "has_version", (row, "")) for row in item if (row, "") in refs]
     return list(dict.fromkeys(refs + items)), list(dict.fromkeys(edges + owning + links))
 
 
@@ -171,11 +172,11 @@ class Graph:
             shapes = _Shapes(reader, (end for edge in edges for end in edge[::2]), compact)
         triplets = [
             {
-                "subject": shapes.node(edge.source),
-                "predicate": edge.relation if compact else shapes.edge(edge),
-                "object": shapes.node(edge.target),
+                "subject": shapes.node(source),
+                "predicate": relation if compact else shapes.edge((source, relation, target)),
+                "object": shapes.node(target),
             }
-            for edge in edges
+            for source, relation, target in edges
         ]
         return {"triplets": triplets} | _diagnostics(reader, len(triplets))
 

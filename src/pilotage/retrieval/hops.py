@@ -22,7 +22,7 @@ def follow(
 ) -> dict[int, tuple[float, int]]:
     """Chunks with their raised score and the hit that led to them, which they never overtake."""
     starts = best_first(scores)[:_STARTS]
-    leads = db.execute(LEADS, view.parameters | {"rows": starts, "limit": _MOST_LEADS}).all()
+    leads = LEADS.rows(db, view.parameters | {"rows": starts, "limit": _MOST_LEADS})
     if not leads:
         return {}
     candidates = sorted(scores)

@@ -172,9 +172,8 @@ class Retriever:
             if lane == "hybrid":
                 scores = self._hybrid(search, state)
             else:
-                scores = {
-                    row: search.lane_scores(row)[lane] for row in search.cosines | search.bm25
-                }
+                scaled = fusion.dense_score if lane == "dense" else fusion.sparse_score
+                scores = {row: scaled(raw) for row, raw in (search.cosines | search.bm25).items()}
             hits = search.hits(scores, top_k)
         relevant = bool(hits) and search.strength >= RELEVANT
         return Found(hits, view, len(scores), search.depth, relevant, search.degraded)

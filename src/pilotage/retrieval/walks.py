@@ -1,6 +1,5 @@
 """Bounded walks: breadth first from one side, and for paths from both."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
@@ -38,7 +37,8 @@ def neighbourhood(
     for _ in range(depth):
         known, full = len(reached), False
         for edge in reader.edges(level, relations, direction, most_links=20 * most_nodes):
-            far = edge.target if edge.source in reached else edge.source
+            source, _, target = edge
+            far = target if source in reached else source
             if far in reached or len(reached) < most_nodes:
                 reached[far] = met[edge] = None
             else:
@@ -57,31 +57,33 @@ class _Side:
         self.depth = 0
         self.level = list(ends)
         self.distance = dict.fromkeys(ends, 0)
-        self.back: dict[Ref, dict[Edge, Ref]] = defaultdict(dict)
+        self.back: dict[Ref, list[Edge]] = {ref: [] for ref in ends}
 
     @property
     def cost(self) -> int:
         return len(self.level) + MOST_CHILDREN * sum(map(is_place, self.level))
 
     def descend(self) -> Iterator[list[Ref]]:
-        """Begin the next level. Gives the nodes that lead to it, in parts that double in size."""
+        """Begin the next level. Gives the nodes that lead to it in parts, as few may be needed."""
         self.depth += 1
-        above, self.level, size = self.level, [], _FIRST_PART
-        while above:
-            yield above[:size]
-            above, size = above[size:], 2 * size
+        above, self.level, given = self.level, [], 0
+        while part := above[given : given + max(_FIRST_PART, given // 4)]:
+            yield part
+            given += len(part)
 
     def take(self, above: list[Ref], edges: list[Edge]) -> None:
-        expanded, distance, back = set(above), self.distance, self.back
-        forward, backward = self.direction != "incoming", self.direction != "outgoing"
+        sources = set(above) if self.direction != "incoming" else ()
+        targets = set(above) if self.direction != "outgoing" else ()
+        back, known = self.back, len(self.back)
         for edge in edges:
             source, _, target = edge
-            if forward and source in expanded:
-                back[target][edge] = source
-            if backward and target in expanded:
-                back[source][edge] = target
-        self.level += [ref for ref in back if ref not in distance]
-        distance.update(dict.fromkeys(self.level, self.depth))
+            if source in sources:
+                back.setdefault(target, []).append(edge)
+            if target in targets:
+                back.setdefault(source, []).append(edge)
+        new = list(islice(back, known, None))
+        self.level += new
+        self.distance |= dict.fromkeys(new, self.depth)
 
 
 class _PathSearch:
@@ -94,7 +96,9 @@ class _PathSearch:
         if not length:
             yield [at], []
             return
-        for edge, before in side.back.get(at, {}).items():
+        for edge in side.back[at]:
+            source, _, target = edge
+            before = source if target == at else target
             self.steps_left -= 1
             if self.steps_left < 0:
                 return

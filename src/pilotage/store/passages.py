@@ -6,6 +6,7 @@ from sqlalchemy import BigInteger, Connection, select
 
 from pilotage.core.records import Passage
 from pilotage.store.lists import listed
+from pilotage.store.prepared import Prepared
 from pilotage.store.schema.knowledge import chunks, versions
 from pilotage.store.visibility import VISIBLE, View
 
@@ -31,7 +32,7 @@ PASSAGES = (
 """A chunk's row id, then the fields of `Passage` in order."""
 
 # The sum makes SQLite start from the chunks, not from all of the tenant's versions.
-_BY_ROW = (
+_BY_ROW = Prepared(
     select(*PASSAGES.selected_columns)
     .join_from(chunks, versions, versions.c.id == chunks.c.version + 0)
     .where(VISIBLE, chunks.c.id.in_(listed("rows", BigInteger)))
@@ -39,5 +40,5 @@ _BY_ROW = (
 
 
 def passages_by_row(db: Connection, view: View, rows: Sequence[int]) -> dict[int, Passage]:
-    found = db.execute(_BY_ROW, {**view.parameters, "rows": rows}).all()
+    found = _BY_ROW.rows(db, view.parameters | {"rows": rows})
     return {row: Passage(*fields) for row, *fields in found}

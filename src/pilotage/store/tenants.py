@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, bindparam, select, update
 
 from pilotage.store.catalog import upsert
+from pilotage.store.prepared import Prepared
 from pilotage.store.schema.sources import tenants
 
 
@@ -27,7 +28,7 @@ class TenantState(Struct, frozen=True):
 
 
 _ALL = select(*(tenants.c[name] for name in TenantState.__struct_fields__))
-_ONE = _ALL.where(tenants.c.id == bindparam("tenant"))
+_ONE = Prepared(_ALL.where(tenants.c.id == bindparam("tenant")))
 
 
 def create_tenant(db: Connection, tenant: str) -> None:
@@ -36,12 +37,13 @@ def create_tenant(db: Connection, tenant: str) -> None:
 
 
 def find_tenant(db: Connection, tenant: str) -> TenantState | None:
-    row = db.execute(_ONE, {"tenant": tenant}).first()
-    return TenantState(*row) if row else None
+    rows = _ONE.rows(db, {"tenant": tenant})
+    return TenantState(*rows[0]) if rows else None
 
 
 def tenant_state(db: Connection, tenant: str) -> TenantState:
-    return TenantState(*db.execute(_ONE, {"tenant": tenant}).one())
+    [row] = _ONE.rows(db, {"tenant": tenant})
+    return TenantState(*row)
 
 
 def tenants_where(db: Connection, *conditions: Any) -> list[TenantState]:

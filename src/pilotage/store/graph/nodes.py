@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -16,17 +16,14 @@ Ref = int | tuple[int, str]
 """A place's id, which is negative; an item, as the row of its visible version; or that row with
 the key of a node inside the document, where the empty key is the version itself."""
 
+Edge = tuple[Ref, Relation, Ref]
+"""Source, relation and target. A walk makes thousands, and a named tuple costs far more."""
+
 Kind = Literal["Tenant", "DataSource", "SourceEntity", "DocumentVersion", "Structure", "Chunk"]
 Scope = Literal["TENANT", "SOURCE_SCOPE", "DOCUMENT_VERSION"]
 
 _LONGEST_TITLE = 512
 _PLACE_KINDS: dict[str, Kind] = {"tenant": "Tenant", "data_source": "DataSource"}
-
-
-class Edge(NamedTuple):
-    source: Ref
-    relation: Relation
-    target: Ref
 
 
 class Owner(Struct, frozen=True):
@@ -98,7 +95,7 @@ class Outline:
         self.nodes: dict[Ref, Node] = {
             self._top: Node(self._key, "DocumentVersion", "document_version", *whole)
         }
-        self.edges = [Edge(self._row, "has_version", self._top)]
+        self.edges: list[Edge] = [(self._row, "has_version", self._top)]
         holder: Ref = self._top
         before = None
         for chunk in chunks:
@@ -109,13 +106,13 @@ class Outline:
             self.nodes[ref] = Node(
                 key, "Chunk", "chunk", key, None, self._owner, path, {"ordinal": position}
             )
-            self.edges.append(Edge(ref, "supports", holder))
+            self.edges.append((ref, "supports", holder))
 
     def _structure(self, entity_type: str, title: str | None, path: tuple[str, ...]) -> Ref:
         key = f"{self._key}#{entity_type}-{len(self.nodes)}"
         ref = self._row, key
         self.nodes[ref] = Node(key, "Structure", entity_type, key, title, self._owner, path)
-        self.edges.append(Edge(self._top, "contains", ref))
+        self.edges.append((self._top, "contains", ref))
         return ref
 
     def _section(self, path: tuple[str, ...]) -> Ref:
@@ -123,7 +120,7 @@ class Outline:
             parent = self._section(path[:-1])
             self._sections[path] = self._structure("section", path[-1], path)
             if parent != self._top:
-                self.edges.append(Edge(parent, "parent_of", self._sections[path]))
+                self.edges.append((parent, "parent_of", self._sections[path]))
         return self._sections[path]
 
     def _holder(self, chunk: AnyRow, path: tuple[str, ...]) -> Ref:
@@ -133,12 +130,12 @@ class Outline:
                 parent = self._comments.get(chunk.locator.get("reply_to"))
                 self._comments[comment] = self._structure("comment", None, path)
                 if parent:
-                    self.edges.append(Edge(self._comments[comment], "reply_to", parent))
+                    self.edges.append((self._comments[comment], "reply_to", parent))
             return self._comments[comment]
         section = self._section(path)
         if chunk.kind != "table":
             return section
         table = self._structure("table", None, path)
         if path:
-            self.edges.append(Edge(section, "contains", table))
+            self.edges.append((section, "contains", table))
         return table

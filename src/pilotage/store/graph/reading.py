@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Executable
+from sqlalchemy import Connection
 
 from pilotage.store.catalog import AnyRow, slices
 from pilotage.store.graph import statements
 from pilotage.store.graph.names import KINDS, Relation, folded, kinds, label_name
 from pilotage.store.graph.nodes import Edge, Node, Outline, Ref, item_node, place_node
+from pilotage.store.prepared import Prepared
 from pilotage.store.visibility import View
 
 Direction = Literal["both", "incoming", "outgoing"]
@@ -33,13 +34,15 @@ def version_of(ref: Ref) -> int:
     return ref if isinstance(ref, int) else ref[0]
 
 
-def _edges(rows: Iterable[AnyRow]) -> Iterator[Edge]:
+def _edges(rows: Iterable[AnyRow]) -> list[Edge]:
+    edges: list[Edge] = []
     for own, kind, other in rows:
         relation, inward = KINDS[kind]
         if inward:
-            yield Edge(other, relation, own)
+            edges.append((other, relation, own))
         else:
-            yield Edge((own, "") if relation == "resolved_at" else own, relation, other)
+            edges.append(((own, "") if relation == "resolved_at" else own, relation, other))
+    return edges
 
 
 class GraphReader:
@@ -54,13 +57,13 @@ class GraphReader:
         self._versions: dict[int, AnyRow] = {}
         self._outlines: dict[int, Outline] = {}
 
-    def _read(self, statement: Executable, **values: Any) -> Sequence[AnyRow]:
-        rows = self._db.execute(statement, self._parameters | values).all()
+    def _read(self, statement: Prepared, **values: Any) -> Sequence[AnyRow]:
+        rows = statement.rows(self._db, self._parameters | values)
         self.read_count += len(rows)
         self.truncated |= len(rows) >= values.get("limit", math.inf)
         return rows
 
-    def _about(self, rows: Sequence[int], statement: Executable, **values: Any) -> list[AnyRow]:
+    def _about(self, rows: Sequence[int], statement: Prepared, **values: Any) -> list[AnyRow]:
         return [row for some in slices(rows) for row in self._read(statement, rows=some, **values)]
 
     def _load_versions(self, rows: Iterable[int]) -> None:
@@ -155,17 +158,17 @@ class GraphReader:
         if not _PLACED.isdisjoint(relations):
             held = [*items, *(row for row, key in inner if not key)]
             around += _edges(self._about(held, statements.PLACES_ABOVE, kinds=own))
-            around += (Edge(*row) for row in self._about(places, statements.PARENT_PLACES))
+            around += map(tuple, self._about(places, statements.PARENT_PLACES))
             for place in places:
                 below = {"rows": [place], "limit": MOST_CHILDREN, "kinds": others}
-                around += (Edge(*row) for row in self._read(statements.CHILD_PLACES, **below))
+                around += map(tuple, self._read(statements.CHILD_PLACES, **below))
                 around += _edges(self._read(statements.ITEMS_BELOW, **below))
         sources = set(refs) if direction != "incoming" else ()
         targets = set(refs) if direction != "outgoing" else ()
         leading = (
-            edge
-            for edge in around
-            if edge.relation in relations and (edge.source in sources or edge.target in targets)
+            (source, relation, target)
+            for source, relation, target in around
+            if relation in relations and (source in sources or target in targets)
         )
         return list(dict.fromkeys([*_edges(links), *leading]))
 
@@ -177,11 +180,11 @@ class GraphReader:
             sample = self._read(statements.ANY_VERSIONS, limit=_SAMPLED_DOCUMENTS)
             for page in slices([row for (row,) in sample], _PAGE):
                 above = [place for (place,) in self._about(page, statements.ALL_PLACES_ABOVE)]
-                found = [Edge(*row) for row in self._about(above, statements.PARENT_PLACES)]
+                found = list[Edge](map(tuple, self._about(above, statements.PARENT_PLACES)))
                 found += _edges(self._about(page, statements.PLACES_ABOVE, kinds=both_ways))
                 if relation in _INNER:
                     found += (edge for outline in self.outlines(page) for edge in outline.edges)
-                yield from (edge for edge in found if edge.relation == relation)
+                yield from (edge for edge in found if edge[1] == relation)
 
 
 def _sorted_out(refs: Collection[Ref]) -> tuple[list[int], list[int], list[tuple[int, str]]]:

@@ -16,6 +16,7 @@ from sqlalchemy import (
 
 from pilotage.store.graph.names import WHOLE_DOCUMENT
 from pilotage.store.lists import listed
+from pilotage.store.prepared import Prepared
 from pilotage.store.schema.graph import edges, members, names, places
 from pilotage.store.schema.knowledge import chunks, versions
 from pilotage.store.visibility import VISIBLE
@@ -53,34 +54,41 @@ _OWN_LINKS = LINKS.where(_of_kind(edges.c.kind), edges.c.version.in_(ROWS))
 _OTHERS_LINKS = LINKS.where(
     _of_kind(edges.c.kind, "others"), names.c.version.in_(ROWS), names.c.name >= 0
 )
-LINKS_AROUND = union_all(
-    select(_OWN_LINKS.where(seen(names.c.version)).limit(_LIMIT).subquery()),
-    select(_OTHERS_LINKS.where(seen(edges.c.version)).limit(_LIMIT).subquery()),
+LINKS_AROUND = Prepared(
+    union_all(
+        select(_OWN_LINKS.where(seen(names.c.version)).limit(_LIMIT).subquery()),
+        select(_OTHERS_LINKS.where(seen(edges.c.version)).limit(_LIMIT).subquery()),
+    )
 )
 # Both ends are known to be visible. The sums keep SQLite from looking up every pair of them.
 _GOALS = listed("goals", BigInteger)
-LINKS_BETWEEN = union_all(
-    _OWN_LINKS.where((names.c.version + 0).in_(_GOALS)),
-    _OTHERS_LINKS.where((edges.c.version + 0).in_(_GOALS)),
-).limit(_LIMIT)
+LINKS_BETWEEN = Prepared(
+    union_all(
+        _OWN_LINKS.where((names.c.version + 0).in_(_GOALS)),
+        _OTHERS_LINKS.where((edges.c.version + 0).in_(_GOALS)),
+    ).limit(_LIMIT)
+)
 
 _MEMBERS = select(*members.c["version", "kind", "place"]).where(_of_kind(members.c.kind))
-PLACES_ABOVE = _MEMBERS.where(members.c.version.in_(ROWS))
-ITEMS_BELOW = _MEMBERS.where(
-    members.c.place.in_(ROWS), members.c.kind > 0, seen(members.c.version)
-).limit(_LIMIT)
-ALL_PLACES_ABOVE = select(members.c.place).where(members.c.version.in_(ROWS)).distinct()
+PLACES_ABOVE = Prepared(_MEMBERS.where(members.c.version.in_(ROWS)))
+ITEMS_BELOW = Prepared(
+    _MEMBERS.where(members.c.place.in_(ROWS), members.c.kind > 0, seen(members.c.version)).limit(
+        _LIMIT
+    )
+)
+ALL_PLACES_ABOVE = Prepared(select(members.c.place).where(members.c.version.in_(ROWS)).distinct())
 
 _NESTING = select(*places.c["parent", "relation", "id"]).where(places.c.parent.is_not(None))
-PARENT_PLACES = _NESTING.where(places.c.id.in_(ROWS))
-CHILD_PLACES = _NESTING.where(places.c.parent.in_(ROWS), PLACE_SEEN).limit(_LIMIT)
+PARENT_PLACES = Prepared(_NESTING.where(places.c.id.in_(ROWS)))
+CHILD_PLACES = Prepared(_NESTING.where(places.c.parent.in_(ROWS), PLACE_SEEN).limit(_LIMIT))
 
-PLACES = select(places).where(places.c.id.in_(ROWS))
-VERSIONS = select(versions).where(versions.c.id.in_(ROWS))
-OUTLINES = (
+PLACES = Prepared(select(places).where(places.c.id.in_(ROWS)), named=True)
+VERSIONS = Prepared(select(versions).where(versions.c.id.in_(ROWS)), named=True)
+OUTLINES = Prepared(
     select(*chunks.c["version", "ordinal", "chunk_id", "kind", "section_path", "locator"])
     .where(chunks.c.version.in_(ROWS))
-    .order_by(chunks.c.version, chunks.c.ordinal)
+    .order_by(chunks.c.version, chunks.c.ordinal),
+    named=True,
 )
 
 _by_document = versions.alias()
@@ -93,18 +101,20 @@ _NAMING = union_all(
     ),
 ).subquery()
 _OWN_PLACES = select(places.c.id).where(places.c.tenant_id == _TENANT, PLACE_SEEN)
-SELECTED = union_all(
-    _OWN_PLACES.where(places.c.id == bindparam("place")),
-    _OWN_PLACES.where(places.c.logical_id == _TEXT),
-    _OWN_PLACES.where(places.c.folded_title == bindparam("folded")),
-    select(_NAMING.c.version).where(seen(_NAMING.c.version)),
-).limit(_LIMIT)
+SELECTED = Prepared(
+    union_all(
+        _OWN_PLACES.where(places.c.id == bindparam("place")),
+        _OWN_PLACES.where(places.c.logical_id == _TEXT),
+        _OWN_PLACES.where(places.c.folded_title == bindparam("folded")),
+        select(_NAMING.c.version).where(seen(_NAMING.c.version)),
+    ).limit(_LIMIT)
+)
 """The places that a selector names, and the versions that it may name a node of."""
 
-ANY_VERSIONS = select(versions.c.id).where(VISIBLE).limit(_LIMIT)
+ANY_VERSIONS = Prepared(select(versions.c.id).where(VISIBLE).limit(_LIMIT))
 _STATING = LINKS.where(_of_kind(edges.c.kind), seen(names.c.version), seen(edges.c.version))
 _own = versions.alias()
-ANY_LINKS = (
+ANY_LINKS = Prepared(
     _STATING.join(_own, _own.c.id == edges.c.version)
     .where(_own.c.tenant_id == _TENANT)
     .limit(_LIMIT)
@@ -114,7 +124,7 @@ COMMON_NAME = 24
 """A name that more chunks than this use says little about any one of them."""
 _user, _part = edges.alias(), chunks.alias()
 _PARTS = select(_part.c.id).where(_part.c.version == names.c.version).limit(1)
-LEADS: Statement = (
+LEADS = Prepared(
     select(
         chunks.c.id,
         edges.c.name,

@@ -13,11 +13,15 @@ from pilotage.store.graph import names as naming
 from pilotage.store.graph.origins import details_of, places_of, stated_relations
 from pilotage.store.graph.statements import ROWS, VERSIONS
 from pilotage.store.graph.titles import head_of, phrase_of
+from pilotage.store.prepared import Prepared
 from pilotage.store.schema.graph import edges, members, names, places, progress, titles
 from pilotage.store.schema.knowledge import chunks, versions
 
-_CHUNKS = select(*chunks.c["version", "ordinal", "section_path", "links"]).where(
-    chunks.c.version.in_(ROWS)
+_CHUNKS = Prepared(
+    select(*chunks.c["version", "ordinal", "section_path", "links"]).where(
+        chunks.c.version.in_(ROWS)
+    ),
+    named=True,
 )
 _INSERTS = {
     table: upsert(table).on_conflict_do_nothing()
@@ -66,10 +70,10 @@ def add_to_graph(db: Connection, tenant: str, version_rows: Sequence[int]) -> No
     """Safe to call again for the same versions."""
     for some in slices(version_rows):
         parts = defaultdict(list)
-        for chunk in db.execute(_CHUNKS, {"rows": some}).all():
+        for chunk in _CHUNKS.rows(db, {"rows": some}):
             parts[chunk.version].append(chunk)
         rows = {table: set[tuple[Any, ...]]() for table in _INSERTS}
-        for version in db.execute(VERSIONS, {"rows": some}).all():
+        for version in VERSIONS.rows(db, {"rows": some}):
             row, details = version.id, details_of(version)
             headings = {heading for chunk in parts[row] for heading in chunk.section_path}
             rows[names].update((row, name) for name in _names(version, details, headings))

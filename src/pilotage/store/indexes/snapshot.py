@@ -14,6 +14,7 @@ from pilotage.core.principal import Principal
 from pilotage.core.records import Json
 from pilotage.store.filters import filtered_chunks
 from pilotage.store.indexes.base import Scored, TextSearch, VectorSearch
+from pilotage.store.prepared import Prepared
 from pilotage.store.schema.knowledge import chunks
 from pilotage.store.schema.sources import tenants
 from pilotage.store.visibility import ADMITTING, VISIBLE, View, reads_everything
@@ -26,7 +27,9 @@ _REMEMBERED_FILTERS = 64
 _NAMING_PAYS = 30
 _REMEMBERED_READERS = 4096
 
-_ACCESS_CHANGES = select(tenants.c.access_changes).where(tenants.c.id == bindparam("tenant"))
+_ACCESS_CHANGES = Prepared(
+    select(tenants.c.access_changes).where(tenants.c.id == bindparam("tenant"))
+)
 
 Clearance = tuple[int, frozenset[str]]
 """The state of a tenant's access, and the audiences that admit a reader in it."""
@@ -89,7 +92,8 @@ class Snapshot:
         """None if nothing is hidden. Readers with one clearance share their lanes."""
         if reads_everything(view.principal):
             return None
-        if not (changes := db.scalar(_ACCESS_CHANGES, {"tenant": view.tenant})):
+        [[changes]] = _ACCESS_CHANGES.rows(db, {"tenant": view.tenant})
+        if not changes:
             return None
         key = changes, view.principal
         if (clearance := self._clearances.get(key)) is None:
