@@ -7,7 +7,7 @@ import { markdown } from "../lib/markdown.js";
 import { openDocument } from "../lib/reader.js";
 import { meter } from "../lib/widgets.js";
 
-const LANE_NAMES = { dense: "Meaning", sparse: "Keywords", rerank: "Reranker" };
+const LANE_NAMES = { dense: "Meaning", sparse: "Keywords" };
 const SNIPPET = 300;
 const LEAD_IN = 80;
 const WORD = /([\p{L}\p{N}]+)/u;
@@ -69,7 +69,7 @@ export function hitView({ id, score, content, metadata }, all, query) {
     h(
       "div.scores",
       scoreView("Score", score),
-      lanes.map(([lane, value]) => scoreView(LANE_NAMES[lane] ?? lane, value)),
+      lanes.map(([lane, value]) => scoreView(LANE_NAMES[lane], value)),
     ),
   );
 }
