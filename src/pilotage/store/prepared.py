@@ -31,9 +31,7 @@ class Prepared:
             raise OperationalError(None, None, error) from error
 
 
-def _compiled(
-    statement: Statement, named: bool, dialect: Dialect
-) -> Callable[[Any, Values], Rows]:
+def _compiled(statement: Statement, named: bool, dialect: Dialect) -> Callable[[Any, Values], Rows]:
     compiled = statement.compile(dialect=sqlite.dialect(paramstyle="named"))
     sql, binds = str(compiled), compiled.bind_names.items()
     constants = {name: bind.value for bind, name in binds if not bind.required}
